@@ -49,7 +49,8 @@ struct expectation expectation_of(const struct references *references, const str
                      json_object_get(identity, "driver_version"))},
         {"model", subject->is_standard ? model : NAN, rule->is_noisy},
         {"peers", peers, rule->is_noisy, is_pair},
-        {"hardware", subject->is_standard ? usual : NAN, true},
+        {"hardware", subject->is_standard ? limit * rule_expected_share(rule, measurement) : NAN,
+         true},
     };
 
     /* A CPU shares its cores and memory with whatever else the host is doing. */

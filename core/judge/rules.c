@@ -25,12 +25,15 @@ static double pin_rate(const struct hardware *hardware, const struct measurement
            2;
 }
 
+static bool is_both_ways(const struct measurement *measurement) {
+    return text_equal(measurement_label(measurement, "test"), "bidirectional");
+}
+
 /* A virtual machine hides the path, and sysfs may too; the card's own link is part of it. */
 static double link_rate(const struct hardware *hardware, const struct measurement *measurement) {
     const struct readings *readings = hardware->readings;
     double own = pcie_bytes_per_second(readings->max_pcie_generation, readings->max_pcie_width);
-    bool is_both_ways = text_equal(measurement_label(measurement, "test"), "bidirectional");
-    double ways = is_both_ways ? 2 : 1, path = hardware->host_link_limit * ways;
+    double ways = is_both_ways(measurement) ? 2 : 1, path = hardware->host_link_limit * ways;
     /* An emulated port may claim any rate; a copy that beats it shows it to be made up. */
     return fmin(own * ways, measurement->value > path ? NAN : path);
 }
@@ -103,4 +106,9 @@ double rule_limit(const struct rule *rule, const struct hardware *hardware,
                   const struct measurement *measurement) {
     double limit = rule->limit ? rule->limit(hardware, measurement) : NAN;
     return limit > 0 ? limit : NAN;
+}
+
+/* The two directions compete in the host: healthy PCIe 5 nodes give 70 to 101 GB/s of 126. */
+double rule_expected_share(const struct rule *rule, const struct measurement *measurement) {
+    return rule->usual_share * (is_both_ways(measurement) ? 0.75 : 1);
 }

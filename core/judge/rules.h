@@ -34,5 +34,8 @@ const char *rule_form(const char *figure);
 double rule_limit(const struct rule *rule, const struct hardware *hardware,
                   const struct measurement *measurement);
 
+/* The share of the limit to expect of this figure where nothing but the hardware is known. */
+double rule_expected_share(const struct rule *rule, const struct measurement *measurement);
+
 /* What a PCIe link carries one way, in bytes a second; NAN if either part is unknown. */
 double pcie_bytes_per_second(double generation, double width);

@@ -12,6 +12,7 @@
 #define READ "memory_bandwidth test=read"
 #define LATENCY "memory_latency mode=global_vector"
 #define UPLOAD "transfer_bandwidth host_memory=pinned test=host_to_device"
+#define BOTH_WAYS "transfer_bandwidth host_memory=pinned test=bidirectional"
 
 /* A figure of an H100 and its references; those left at 0 are absent. */
 struct trial {
@@ -116,6 +117,20 @@ TEST(noisy_figures_and_bare_limits_have_wider_margins) {
     assert_rows(rows);
 }
 
+TEST(hardware_alone_does_not_promise_twice_the_rate_both_ways) {
+    static const struct row rows[] = {
+        {{BOTH_WAYS, 70e9, .has_sensors = true}, "pass hardware"},
+        {{BOTH_WAYS, 53e9, .has_sensors = true}, "warn hardware"},
+        {{BOTH_WAYS, 41e9, .has_sensors = true}, "fail hardware"},
+        {{BOTH_WAYS, 53e9, 100e9, 0, 0, true}, "fail baseline"},
+        {{BOTH_WAYS, 53e9, 0, 100e9, 0, true}, "fail model"},
+        {{BOTH_WAYS, 53e9, 0, 0, 100e9, true}, "fail peers"},
+        {{UPLOAD, 37e9, .has_sensors = true}, "warn hardware"},
+        {{UPLOAD, 27e9, .has_sensors = true}, "fail hardware"},
+    };
+    assert_rows(rows);
+}
+
 TEST(a_time_is_judged_by_the_speed_that_it_stands_for) {
     static const struct row rows[] = {
         {{LATENCY, 10e-9, 0, 330e-9}, "pass model"},  {{LATENCY, 439e-9, 0, 330e-9}, "pass model"},
@@ -168,7 +183,7 @@ TEST(limits_of_an_h100) {
         {{"compute_rate test=fp32"}, 66.9e12},
         {{"compute_rate test=fp64"}, 33.45e12},
         {{UPLOAD}, 63e9},
-        {{"transfer_bandwidth host_memory=pinned test=bidirectional"}, 126e9},
+        {{BOTH_WAYS}, 126e9},
         {{UPLOAD, 3e9, .path_limit = 4e9}, 4e9},
         {{UPLOAD, 50e9, .path_limit = 4e9}, 63e9}, /* the path was made up */
     };
@@ -281,6 +296,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(measured_references_warn_at_5_percent_and_fail_at_10),
         cmocka_unit_test(noisy_figures_and_bare_limits_have_wider_margins),
+        cmocka_unit_test(hardware_alone_does_not_promise_twice_the_rate_both_ways),
         cmocka_unit_test(a_time_is_judged_by_the_speed_that_it_stands_for),
         cmocka_unit_test(a_cpu_and_a_baseline_of_another_driver_only_warn),
         cmocka_unit_test(the_worst_reference_counts_and_of_equals_the_nearest),
