@@ -52,6 +52,13 @@ def run_on_gpu(bench: Bench, daemon: Daemon) -> None:
         "failed or inconclusive", IN_A_ROW - verdicts.count("pass") - verdicts.count("warn"), most=0
     )
     bench.show(
+        "had a step repeated",
+        sum(any(step["attempts"] > 1 for step in job["steps"]) for job in jobs),
+    )
+    for job, took in rounds:
+        if job["verdict"] != "pass":
+            print(f"    {job['verdict']} after {took:.2f} s: {job['summary']}")
+    bench.show(
         "least memory covered", min(figure(job, "memtest_coverage") for job in jobs), least=0.95
     )
     bench.show(
