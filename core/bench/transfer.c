@@ -1,7 +1,5 @@
 #include "core/bench/transfer.h"
 
-#include "core/gpu/stamps.h"
-
 #include <math.h>
 
 #define BALANCING_ROUNDS 4

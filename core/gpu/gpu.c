@@ -202,6 +202,23 @@ static double stamp_gap_seconds(struct gpu *gpu, cl_profiling_info from, cl_prof
     return is_sound ? (double)(end - start) / 1e9 : NAN;
 }
 
+static double event_seconds(cl_event event) {
+    cl_ulong start = 0, end = 0;
+    bool is_sound = read_stamp(event, CL_PROFILING_COMMAND_START, &start) &&
+                    read_stamp(event, CL_PROFILING_COMMAND_END, &end) && end > start;
+    return is_sound ? (double)(end - start) / 1e9 : NAN;
+}
+
+void gpu_command_seconds(struct gpu *gpu, double *seconds, unsigned count) {
+    gpu_flush(gpu);
+    bool has_run = count <= gpu->pending_count &&
+                   GPU_CALL(gpu, CALL_SHORT, clWaitForEvents, count, gpu->pending) &&
+                   gpu_enter(gpu, "clGetEventProfilingInfo", CALL_SHORT);
+    for (unsigned i = 0; i < count; i++)
+        seconds[i] = has_run ? event_seconds(gpu->pending[i]) : NAN;
+    gpu_tick(gpu);
+}
+
 bool gpu_finish(struct gpu *gpu, struct gpu_time *total) {
     return gpu_finish_profiled(gpu, total, NULL);
 }

@@ -97,6 +97,10 @@ struct gpu_waits {
 
 bool gpu_finish_profiled(struct gpu *gpu, struct gpu_time *total, struct gpu_waits *waits);
 
+/* Waits for the batch, and gives how long each of its first `count` commands ran; NAN where the
+ * stamps are broken. gpu_finish must still follow. */
+void gpu_command_seconds(struct gpu *gpu, double *seconds, unsigned count);
+
 /* Starts the batch without waiting for it, so that another gpu's can run meanwhile. */
 void gpu_flush(struct gpu *gpu);
 

@@ -124,11 +124,7 @@ static bool can_partition(cl_device_id device) {
 }
 
 bool properties_has_extension(const json_t *description, const char *extension) {
-    const json_t *extensions = json_object_get(description, "extensions");
-    for (size_t i = 0; i < json_array_size(extensions); i++)
-        if (text_equal(json_string_value(json_array_get(extensions, i)), extension))
-            return true;
-    return false;
+    return json_has_text(json_object_get(description, "extensions"), extension);
 }
 
 static unsigned position_in(cl_platform_id platform, cl_device_id device) {

@@ -2,10 +2,6 @@
 
 #include "core/model/text.h"
 
-static enum verdict severity_of(const json_t *finding) {
-    return verdict_from_name(json_get_text(finding, "severity"));
-}
-
 bool judge_concerns(const json_t *finding, const char *device) {
     const char *subject = json_get_text(finding, "device");
     return !device || !subject || text_equal(subject, device) ||
@@ -21,7 +17,7 @@ enum verdict judge_findings(const json_t *findings, const char *device) {
     for (size_t i = 0; i < json_array_size(findings); i++) {
         const json_t *finding = json_array_get(findings, i);
         if (judge_concerns(finding, device))
-            verdict = judge_worse(verdict, severity_of(finding));
+            verdict = judge_worse(verdict, finding_severity_of(finding));
     }
     return verdict;
 }
@@ -35,7 +31,7 @@ enum verdict judge_step(const json_t *findings, const char *device, bool has_pro
 
 const json_t *judge_cause(const json_t *findings, enum verdict verdict) {
     for (size_t i = 0; verdict != VERDICT_NONE && i < json_array_size(findings); i++)
-        if (severity_of(json_array_get(findings, i)) == verdict)
+        if (finding_severity_of(json_array_get(findings, i)) == verdict)
             return json_array_get(findings, i);
     return NULL;
 }

@@ -47,16 +47,12 @@ static bool is_as_hard(const json_t *now, const json_t *then) {
            (isnan(old_limit) ? isnan(limit) : limit <= old_limit);
 }
 
-static enum verdict severity_of(const json_t *fault) {
-    return verdict_from_name(json_get_text(fault, "severity"));
-}
-
 /* Taking the old fault's place must not make it milder, or easier to clear. */
 static bool may_replace(const json_t *finding, const json_t *old) {
     if (life_of(old) != LIFE_UNTIL_PASS)
         return life_of(old) != LIFE_UNTIL_ACKNOWLEDGED;
-    if (severity_of(finding) != severity_of(old))
-        return severity_of(finding) > severity_of(old);
+    if (finding_severity_of(finding) != finding_severity_of(old))
+        return finding_severity_of(finding) > finding_severity_of(old);
     return is_as_hard(params_of(finding), params_of(old)) &&
            (json_object_get(finding, "clears_at") || !json_object_get(old, "clears_at"));
 }

@@ -244,3 +244,7 @@ const json_t *findings_find(const json_t *findings, enum finding_code code, cons
     }
     return NULL;
 }
+
+enum verdict finding_severity_of(const json_t *finding) {
+    return verdict_from_name(json_get_text(finding, "severity"));
+}

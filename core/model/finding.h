@@ -105,3 +105,5 @@ void findings_add(json_t *findings, struct finding finding, const char *format, 
 
 /* The first in the array with this code, and on `device` unless that is NULL; borrowed. */
 const json_t *findings_find(const json_t *findings, enum finding_code code, const char *device);
+
+enum verdict finding_severity_of(const json_t *finding);

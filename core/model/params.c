@@ -138,7 +138,7 @@ static json_t *parse_value(const struct param *param, const json_t *value, struc
     return param->type == PARAM_TEXT ? json_deep_copy(value) : scalar_to_json(param, number);
 }
 
-static json_t *all_choices(const struct param *param) {
+json_t *param_choices(const struct param *param) {
     json_t *list = json_array();
     for (size_t i = 0; param->choices[i]; i++)
         json_array_append_new(list, json_string(param->choices[i]));
@@ -147,7 +147,7 @@ static json_t *all_choices(const struct param *param) {
 
 static json_t *default_value(const struct param *param) {
     if (!param->fallback)
-        return param->is_list && param->choices ? all_choices(param) : json_null();
+        return param->is_list && param->choices ? param_choices(param) : json_null();
     struct error error = {0};
     AUTO_JSON json_t *text = json_string(param->fallback);
     return parse_value(param, text, &error);
@@ -222,7 +222,7 @@ json_t *params_describe(const struct param *table) {
             json_object_set_new(row, "max", json_integer((json_int_t)param->max));
         }
         if (param->choices)
-            json_object_set_new(row, "choices", all_choices(param));
+            json_object_set_new(row, "choices", param_choices(param));
         json_array_append_new(list, row);
     }
     return list;
@@ -251,11 +251,7 @@ const char *param_text(const json_t *params, const char *name) {
 }
 
 bool param_has_choice(const json_t *params, const char *name, const char *choice) {
-    const json_t *list = value_of(params, name);
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (text_equal(json_string_value(json_array_get(list, i)), choice))
-            return true;
-    return false;
+    return json_has_text(value_of(params, name), choice);
 }
 
 size_t param_integers(const json_t *params, const char *name, uint64_t values[PARAM_MAX_LIST]) {

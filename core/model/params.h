@@ -59,5 +59,8 @@ size_t param_integers(const json_t *params, const char *name, uint64_t values[PA
 void param_set_integer(json_t *params, const char *name, uint64_t value);
 void param_set_integers(json_t *params, const char *name, const uint64_t *values, size_t count);
 
+/* A new array. */
+json_t *param_choices(const struct param *param);
+
 /* Refuses the value of a parameter. Returns false. */
 bool param_refuse(struct error *error, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);

@@ -198,6 +198,13 @@ double json_get_number(const json_t *object, const char *key) {
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
+bool json_has_text(const json_t *list, const char *text) {
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (text_equal(json_string_value(json_array_get(list, i)), text))
+            return true;
+    return false;
+}
+
 json_t *json_as_list(const json_t *value) {
     if (json_is_array(value))
         return json_deep_copy(value);

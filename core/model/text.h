@@ -46,6 +46,8 @@ json_t *json_number(double value);
 const char *json_get_text(const json_t *object, const char *key);
 double json_get_number(const json_t *object, const char *key);
 
+bool json_has_text(const json_t *list, const char *text);
+
 /* A list, or a comma-separated string, or one value, as a new array. */
 json_t *json_as_list(const json_t *value);
 

@@ -15,9 +15,8 @@ const char *drivers_vendors_path(void) {
 }
 
 static void add_library(json_t *libraries, const char *library) {
-    for (size_t i = 0; i < json_array_size(libraries); i++)
-        if (text_equal(json_string_value(json_array_get(libraries, i)), library))
-            return;
+    if (json_has_text(libraries, library))
+        return;
     if (*library && json_array_size(libraries) < MAX_DRIVERS)
         json_array_append_new(libraries, json_text(library));
 }

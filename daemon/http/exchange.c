@@ -153,6 +153,7 @@ static enum MHD_Result send_reply(const struct engine *engine, struct exchange *
     if (!request->response)
         return MHD_NO; /* no memory even for an error */
     apply_etag(request);
+    /* A browser must neither show an old state nor, after an upgrade, mix old files with new. */
     reply_default_header(request, "Cache-Control", "no-cache");
     if (exchange->varies_by_origin)
         reply_header(request, "Vary", "Origin");

@@ -25,8 +25,6 @@ static void reply_file(struct request *request, const struct embedded_file *file
     reply_text(request, MHD_HTTP_OK, content_type, strdup(file->text), strlen(file->text));
     reply_header(request, "Content-Security-Policy", POLICY);
     reply_header(request, "X-Frame-Options", "DENY");
-    /* After an upgrade, a browser must not mix old files with new ones. */
-    reply_header(request, "Cache-Control", "no-cache");
 }
 
 void route_page(struct request *request) {

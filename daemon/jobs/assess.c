@@ -103,8 +103,7 @@ static void discount_tenants(struct job *job, struct job_step *step) {
         return;
     step->is_disturbed = true;
     for (size_t i = json_array_size(step->findings); i-- > 0;)
-        if (verdict_from_name(json_get_text(json_array_get(step->findings, i), "severity")) ==
-            VERDICT_WARN)
+        if (finding_severity_of(json_array_get(step->findings, i)) == VERDICT_WARN)
             json_array_remove(step->findings, i);
     if (!(job_step_present(step) & job->voided))
         return;

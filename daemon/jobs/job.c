@@ -243,7 +243,7 @@ enum verdict job_device_verdict(const struct job *job, size_t position) {
     /* That the node lacks devices is no fault of this one. */
     json_array_foreach (job->findings, index, finding)
         if (json_get_text(finding, "device") && judge_concerns(finding, device))
-            verdict = judge_worse(verdict, verdict_from_name(json_get_text(finding, "severity")));
+            verdict = judge_worse(verdict, finding_severity_of(finding));
     return verdict;
 }
 

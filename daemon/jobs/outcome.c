@@ -46,8 +46,7 @@ void outcome_latch(const struct job *job, struct job_step *step, struct health *
         /* A step that has failed is not repeated, so these need not wait for the judge. */
         collect_faults(job, step, i, LIFE_UNTIL_PASS, faults);
         for (size_t place = json_array_size(faults); place-- > 0;)
-            if (verdict_from_name(json_get_text(json_array_get(faults, place), "severity")) !=
-                VERDICT_FAIL)
+            if (finding_severity_of(json_array_get(faults, place)) != VERDICT_FAIL)
                 json_array_remove(faults, place);
         collect_faults(job, step, i, LIFE_UNTIL_ACKNOWLEDGED, faults);
         if (json_array_size(faults) > 0)

@@ -4,20 +4,13 @@
 #include "core/model/text.h"
 #include "daemon/metrics/exposition.h"
 
-static bool has_name(const json_t *names, const char *name) {
-    for (size_t i = 0; i < json_array_size(names); i++)
-        if (text_equal(json_string_value(json_array_get(names, i)), name))
-            return true;
-    return false;
-}
-
 static void write_value(FILE *out, const char *name, const char *id, enum reading_type type,
                         const json_t *value) {
     if (type == READING_THROTTLE_REASONS) {
         for (size_t i = 0; i < THROTTLE_REASON_COUNT; i++)
             exposition_sample(out, name,
                               LABELS({"device", id}, {"reason", throttle_reason_names[i]}),
-                              has_name(value, throttle_reason_names[i]));
+                              json_has_text(value, throttle_reason_names[i]));
     } else if (type == READING_COMPUTE_MODE) {
         for (size_t i = 0; i < COMPUTE_MODE_COUNT; i++)
             exposition_sample(out, name, LABELS({"device", id}, {"mode", compute_mode_names[i]}),

@@ -2,19 +2,12 @@
 #include "core/model/text.h"
 #include "daemon/http/openapi/openapi.h"
 
-static json_t *list_choices(const struct param *param) {
-    json_t *choices = json_array();
-    for (const char *const *choice = param->choices; *choice; choice++)
-        json_array_append_new(choices, json_string(*choice));
-    return choices;
-}
-
 static json_t *describe_scalar(const struct param *param) {
     switch (param->type) {
     case PARAM_BOOLEAN:
         return json_pack("{ss}", "type", "boolean");
     case PARAM_CHOICE:
-        return json_pack("{ss so}", "type", "string", "enum", list_choices(param));
+        return json_pack("{ss so}", "type", "string", "enum", param_choices(param));
     case PARAM_TEXT:
         return json_pack("{ss si}", "type", "string", "maxLength", PARAM_MAX_TEXT);
     default:

@@ -13,20 +13,12 @@ json_t *openapi_reference(const char *name) {
     return json_pack("{ss+}", "$ref", "#/components/schemas/", name);
 }
 
-static bool has_name(const json_t *names, const char *name) {
-    size_t index = 0;
-    while (index < json_array_size(names) &&
-           !text_equal(json_string_value(json_array_get(names, index)), name))
-        index++;
-    return index < json_array_size(names);
-}
-
 static void list_required(json_t *object) {
     AUTO_JSON json_t *required = json_array();
     const char *name;
     json_t *property;
     json_object_foreach (json_object_get(object, "properties"), name, property)
-        if (!has_name(json_object_get(object, "optional"), name))
+        if (!json_has_text(json_object_get(object, "optional"), name))
             json_array_append_new(required, json_string(name));
     json_object_del(object, "optional");
     if (json_array_size(required) > 0)
