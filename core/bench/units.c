@@ -17,6 +17,9 @@
 /* A sub-device is a thread, which may get half a core or a small one. */
 #define SUB_DEVICE_SLOW_FACTOR 4
 
+/* A launch is shorter than one turn of another thread, so a single slow one proves nothing. */
+#define LEAST_SUB_DEVICE_RESAMPLES 5
+
 static const struct param params[] = {PARAM_SAMPLES(5), PARAM_SEED, {0}};
 
 static const struct figure figures[] = {
@@ -31,7 +34,8 @@ static const struct figure figures[] = {
 
 static bool resolve(struct plan *plan, struct error *error) {
     (void)error;
-    double launches = 2 * ((double)param_integer(plan->params, "samples") + 1);
+    double samples = (double)param_integer(plan->params, "samples");
+    double launches = 2 + samples + MAX(samples, LEAST_SUB_DEVICE_RESAMPLES);
     double turns = plan->devices->can_partition ? (double)plan->devices->compute_units : 1;
     /* Each sub-device builds the program again. */
     plan->work_seconds = turns * (2 + launches * GPU_LAUNCH_SECONDS);
@@ -97,7 +101,7 @@ static bool sample_sub_device(void *context, struct gpu_time *time) {
     return unit_probe_launch(context, ONE_GROUP, time);
 }
 
-static bool visit_sub_device(struct survey *s, unsigned unit) {
+static bool visit_sub_device(struct survey *s, unsigned unit, unsigned sample_count) {
     const struct gpu_resource *mark = gpu_mark(s->gpu);
     struct unit_probe probe = s->probe;
     struct samples samples;
@@ -106,8 +110,8 @@ static bool visit_sub_device(struct survey *s, unsigned unit) {
     probe.gpu = partition_open(s->gpu, s->partition, unit);
     bool succeeded =
         probe.gpu && unit_probe_build(&probe) && unit_probe_allocate(&probe) &&
-        samples_take(s->step, probe.gpu,
-                     (struct sampling){sample_sub_device, &probe, s->sample_count}, &samples);
+        samples_take(s->step, probe.gpu, (struct sampling){sample_sub_device, &probe, sample_count},
+                     &samples);
     if (succeeded)
         roll_call_time(s->roll, unit, PART_WHOLE, samples_seconds(&samples).min);
     gpu_release_to(s->gpu, mark);
@@ -117,13 +121,14 @@ static bool visit_sub_device(struct survey *s, unsigned unit) {
 static bool survey_by_sub_device(struct survey *s) {
     unsigned count = MIN(s->partition->count, UNIT_ID_LIMIT);
     for (unsigned unit = 0; unit < count; unit++) {
-        if (!visit_sub_device(s, unit))
+        if (!visit_sub_device(s, unit, s->sample_count))
             return false;
         step_progress(s->step, (double)unit / count);
     }
     struct pace pace = pace_of(s);
     for (unsigned unit = 0; unit < count; unit++)
-        if (pace_slow_part(&pace, &s->roll->units[unit]) >= 0 && !visit_sub_device(s, unit))
+        if (pace_slow_part(&pace, &s->roll->units[unit]) >= 0 &&
+            !visit_sub_device(s, unit, MAX(s->sample_count, LEAST_SUB_DEVICE_RESAMPLES)))
             return false;
     return true;
 }

@@ -42,16 +42,19 @@ def test_one_wrong_answer_names_its_unit_and_part(node, unit_count, part, offset
     assert message(job, "unit_wrong") == f"unit 1 gave a wrong answer in {part}"
 
 
-def test_slowness_counts_only_if_it_is_there_again(node, unit_count):
-    slow = {"kernel": "units_probe", "action": "slow", "seconds": 0.25}
-    first_look = {**slow, **UNIT_1, "times": 2}
-    node.inject(first_look)
-    assert details(node.run("units", 0, samples=1))["slow_units"].count(1) == 0
-    # A rule does not see the launches that an earlier one takes.
-    node.inject(first_look, {**slow, "skip": 2 * unit_count - 2})
+@pytest.mark.parametrize("slow_samples, slow_units", [(0, []), (4, []), (5, [1])])
+def test_slowness_counts_only_if_it_lasts_a_second_look(node, unit_count, slow_samples, slow_units):
+    # Every launch is drawn out, so that the host's scheduler has no say.
+    usual = {"kernel": "units_probe", "action": "slow", "seconds": 0.05}
+    slow = {**usual, "seconds": 0.6}
+    first_look = {**slow, "skip": 3, "times": 1}
+    # It follows each unit's two launches, less the one that the rule above takes, and a warm-up.
+    second_look = {**slow, "skip": 2 * unit_count, "times": slow_samples}
+    node.inject(first_look, second_look, usual)
     job = node.run("units", 0, samples=1)
-    assert (job["verdict"], 1 in details(job)["slow_units"]) == ("warn", True)
-    assert figure(job, "unit_time", compute_unit=1) >= 0.25
+    assert details(job)["slow_units"] == slow_units
+    assert job["verdict"] == ("warn" if slow_units else "pass")
+    assert (figure(job, "unit_time", compute_unit=1) >= 0.6) == bool(slow_units)
 
 
 @pytest.mark.parametrize("rule", [{"kernel": "units_probe"}, {"call": "clEnqueueReadBuffer"}])
