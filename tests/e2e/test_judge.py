@@ -55,6 +55,19 @@ def test_slowness_against_a_model_is_confirmed_and_clears_with_a_pass(start, tmp
     assert read(node)["steps"][0]["attempts"] == 1
 
 
+def test_a_slow_figure_that_its_repeat_lacks_is_no_pass(start, tmp_path):
+    models = {"test gpu": {"memory_bandwidth test=write": RATE}}
+    (tmp_path / "models").write_text(json.dumps({"models": models}))
+    node = start(*JUDGED, "--references", tmp_path / "models", **ALONE)
+    (fast,) = read(node)["measurements"]
+    slow = {**fast, "labels": {"test": "write"}, "value": RATE / 10}
+    once = {"kernel": "stream_read", "action": "babble", "times": 1}
+    node.inject({**once, "message": json.dumps(["measurement", slow])})
+    job = read(node)
+    assert (job["verdict"], job["steps"][0]["attempts"]) == ("inconclusive", 2)
+    assert message(job, "not_measured").endswith("no figure for memory_bandwidth test=write")
+
+
 def test_one_slow_device_among_four_like_ones_is_the_only_one_flagged(start):
     node = start(
         *JUDGED,
