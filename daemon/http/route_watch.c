@@ -54,20 +54,6 @@ static void describe(const json_t *job, char status[STATUS_BYTES]) {
                 *names ? " " : "", names);
 }
 
-static void print_newest_points(FILE *out, const json_t *job) {
-    size_t index;
-    json_t *step;
-    json_array_foreach (json_object_get(job, "steps"), index, step) {
-        const char *device = json_string_value(json_array_get(json_object_get(step, "devices"), 0));
-        char point[STATUS_BYTES];
-        describe_newest_point(step, point, sizeof point);
-        if (!*point || !text_equal(json_get_text(step, "state"), job_state_name(JOB_RUNNING)))
-            continue;
-        fprintf(out, "; %s: ", device);
-        text_write_printable(out, point);
-    }
-}
-
 static bool print_news(struct watch *watch, const json_t *job) {
     char status[STATUS_BYTES];
     describe(job, status);

@@ -1,6 +1,7 @@
 #include "daemon/http/view_details.h"
 
 #include "core/model/text.h"
+#include "daemon/jobs/job.h"
 
 #include <math.h>
 
@@ -177,7 +178,7 @@ json_t *series_as_measurements(const json_t *job) {
     return points;
 }
 
-void describe_newest_point(const json_t *step, char *text, size_t size) {
+static void describe_newest_point(const json_t *step, char *text, size_t size) {
     size_t index;
     json_t *line;
     *text = '\0';
@@ -187,5 +188,20 @@ void describe_newest_point(const json_t *step, char *text, size_t size) {
             continue;
         text_append(text, size, ", ", json_get_text(line, "name"));
         text_append(text, size, " ", format_in(value, json_get_text(line, "unit")).text);
+    }
+}
+
+void print_newest_points(FILE *out, const json_t *job) {
+    size_t index;
+    json_t *step;
+    json_array_foreach (json_object_get(job, "steps"), index, step) {
+        char point[256];
+        if (!text_equal(json_get_text(step, "state"), job_state_name(JOB_RUNNING)))
+            continue;
+        describe_newest_point(step, point, sizeof point);
+        if (!*point || !device_of(step))
+            continue;
+        fprintf(out, "; %s: ", device_of(step));
+        text_write_printable(out, point);
     }
 }

@@ -11,5 +11,5 @@ void print_sensors(FILE *out, const json_t *job);
 /* The points of every series in the shape of measurements; a new array. */
 json_t *series_as_measurements(const json_t *job);
 
-/* The newest point of the step's series, such as "throughput 1.2 Top/s, errors 0"; or "". */
-void describe_newest_point(const json_t *step, char *text, size_t size);
+/* For each running step with a series, its newest point: "; ID: throughput 1.2 Top/s, errors 0". */
+void print_newest_points(FILE *out, const json_t *job);

@@ -1,4 +1,5 @@
 import re
+from contextlib import closing
 
 import pytest
 from harness import KIB, codes, eventually, figure, gpu_id, message
@@ -131,6 +132,20 @@ def test_gpu_gets_its_wrong_unit_named_and_its_sag_reported(start):
     job = node.finish(job_id)
     assert (job["verdict"], codes(job)) == ("warn", ["throughput_sag"])
     assert 0.3 < figure(job, "burn_sag") < 0.9
+
+
+def test_watch_shows_the_newest_point_of_a_running_burn(node):
+    node.inject(GENTLE)
+    job_id = node.submit("burn", LONG, devices=1)
+    eventually(lambda: line(node.job(job_id), "throughput"))
+    with closing(node.connect()) as connection:
+        connection.request("GET", f"/v1/jobs/{job_id}/watch")
+        watch = connection.getresponse()
+        first = watch.readline().decode()
+        node.request("DELETE", f"/v1/jobs/{job_id}")
+        last_status = watch.read().decode().splitlines()[-2]
+    assert re.search(rf" burn; {node.ids()[1]}: throughput \S+ \w*op/s, errors 0$", first)
+    assert "throughput" not in last_status
 
 
 def test_sensors_fill_the_series_and_heat_stops_the_burn(start, build, tmp_path):
