@@ -8,6 +8,7 @@
 #include <assert.h>
 #include <math.h>
 #include <stddef.h>
+#include <string.h>
 
 #define LONGEST_PAUSE_SECONDS 0.05
 #define POLL_SECONDS 0.0002
@@ -100,7 +101,9 @@ bool gpu_begin_command(struct gpu *gpu, const char *call) {
     if (gpu->pending_count == 0) {
         gpu->working_since = gpu_working_since(gpu);
         gpu->batch_started = clock_now();
+        gpu->batch_copies = false;
     }
+    gpu->batch_copies = gpu->batch_copies || !text_equal(call, "clEnqueueNDRangeKernel");
     gpu->pending[gpu->pending_count] = NULL;
     return true;
 }
@@ -209,6 +212,27 @@ void gpu_command_seconds(struct gpu *gpu, double *seconds, unsigned count) {
     gpu_tick(gpu);
 }
 
+static void add_batch_time(struct gpu *gpu, double clock_seconds, struct gpu_time *total) {
+    double event_seconds = event_span_seconds(gpu), share = event_seconds / clock_seconds;
+    bool *are_proven = &gpu->events_proven[gpu->batch_copies];
+    *are_proven =
+        share <= GPU_MOST_SHARE_OF_CLOCK && (*are_proven || share >= GPU_LEAST_SHARE_OF_CLOCK);
+    total->clock_seconds += clock_seconds;
+    total->event_seconds += event_seconds;
+    total->has_proven_events = *are_proven;
+}
+
+double gpu_seconds(const struct gpu_time *time) {
+    return time->has_proven_events ? fmin(time->event_seconds, time->clock_seconds)
+                                   : time->clock_seconds;
+}
+
+void gpu_begin_step(struct gpu *gpu, const char *stage) {
+    gpu->error = (struct error){0};
+    memset(gpu->events_proven, 0, sizeof gpu->events_proven);
+    activity_set_stage(gpu->activity, stage);
+}
+
 bool gpu_finish(struct gpu *gpu, struct gpu_time *total) {
     return gpu_finish_profiled(gpu, total, NULL);
 }
@@ -219,10 +243,8 @@ bool gpu_finish_profiled(struct gpu *gpu, struct gpu_time *total, struct gpu_wai
     if (gpu->pending_count > 0)
         gpu->batch_ended = gpu->batch_started + clock_seconds;
     check_events(gpu);
-    if (total && gpu->pending_count > 0) {
-        total->clock_seconds += clock_seconds;
-        total->event_seconds += event_span_seconds(gpu);
-    }
+    if (total && gpu->pending_count > 0)
+        add_batch_time(gpu, clock_seconds, total);
     if (waits && gpu->pending_count > 0)
         *waits = (struct gpu_waits){
             stamp_gap_seconds(gpu, CL_PROFILING_COMMAND_QUEUED, CL_PROFILING_COMMAND_SUBMIT),

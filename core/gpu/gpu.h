@@ -41,6 +41,8 @@ struct gpu {
     unsigned pending_count;
     double batch_started, batch_ended, working_since;
     enum call_pace batch_pace;
+    bool batch_copies;     /* else it has only kernels */
+    bool events_proven[2]; /* by batch_copies; see gpu_time */
     struct gpu_program *programs;
     struct gpu_resource *resources; /* newest first */
     uint64_t host_bytes_held, host_bytes_allowed;
@@ -85,7 +87,20 @@ bool gpu_end_command(struct gpu *gpu, cl_int status);
 struct gpu_time {
     double event_seconds; /* first start to last end on the device; NAN if its stamps are broken */
     double clock_seconds; /* first enqueue to the return of the wait, on the host */
+    /* The two agreed on a batch like the last one, since gpu_begin_step. If the clock says more
+     * now, the host was late. */
+    bool has_proven_events;
 };
+
+/* Events that take less of the clock's time than this, or more than that, may be wrong. */
+#define GPU_LEAST_SHARE_OF_CLOCK 0.85
+#define GPU_MOST_SHARE_OF_CLOCK 1.05
+
+/* The events' time if they are proven, else the clock's. */
+double gpu_seconds(const struct gpu_time *time);
+
+/* Forgets the last step's error and its proof of the events. */
+void gpu_begin_step(struct gpu *gpu, const char *stage);
 
 /* Waits for the batch and adds its time to `total`, which may be NULL. */
 bool gpu_finish(struct gpu *gpu, struct gpu_time *total);

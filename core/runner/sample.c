@@ -5,12 +5,10 @@
 #include <assert.h>
 #include <math.h>
 
-/* The clock also counts launching and waking up, which a busy host can stretch without limit; so
- * the events' lower bound comes from the clock's best sample. They may not exceed the clock in any
- * sample. */
-#define LEAST_SHARE_OF_CLOCK 0.85
+/* The clock also counts launching and waking up, which a busy host can stretch without limit. So
+ * proven events have no lower bound, and that of others comes from the clock's best sample. They
+ * may not exceed the clock in any sample. */
 #define LAUNCH_ALLOWANCE_SECONDS 300e-6
-#define MOST_SHARE_OF_CLOCK 1.05
 #define TIMER_GRAIN_SECONDS 20e-6
 
 #define AGREEING_SAMPLES 3
@@ -35,12 +33,14 @@ struct samples samples_summarise(const struct gpu_time *times, unsigned count) {
     for (unsigned i = 0; i < count; i++) {
         clock[i] = times[i].clock_seconds;
         events[i] = isnan(times[i].event_seconds) ? 0 : times[i].event_seconds;
-        if (events[i] <= 0 || events[i] > clock[i] * MOST_SHARE_OF_CLOCK + TIMER_GRAIN_SECONDS)
+        if (events[i] <= 0 || events[i] > clock[i] * GPU_MOST_SHARE_OF_CLOCK + TIMER_GRAIN_SECONDS)
             samples.use_clock = true;
     }
     samples.events = spread_of(events, count);
     samples.clock = spread_of(clock, count);
-    if (samples.events.median < samples.clock.min * LEAST_SHARE_OF_CLOCK - LAUNCH_ALLOWANCE_SECONDS)
+    if (!times[count - 1].has_proven_events &&
+        samples.events.median <
+            samples.clock.min * GPU_LEAST_SHARE_OF_CLOCK - LAUNCH_ALLOWANCE_SECONDS)
         samples.use_clock = true;
     return samples;
 }

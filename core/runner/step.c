@@ -76,10 +76,8 @@ static void report_error(struct step *step, const struct gpu *gpu) {
 
 bool step_run(struct step *step) {
     step->seed = (uint64_t)json_integer_value(json_object_get(step->params, "seed"));
-    for (size_t i = 0; i < step->gpu_count; i++) {
-        step->gpus[i].error = (struct error){0};
-        activity_set_stage(step->gpus[i].activity, step->kind->name);
-    }
+    for (size_t i = 0; i < step->gpu_count; i++)
+        gpu_begin_step(&step->gpus[i], step->kind->name);
     step->kind->run(step);
 
     bool reached_end = true;

@@ -93,7 +93,7 @@ static bool is_burst(const struct launches *t) {
 static bool grow(struct launches *t, const struct gpu_time *time) {
     double burst_seconds = t->tensor ? TENSOR_BURST_SECONDS : BURST_SECONDS;
     double room =
-        MIN((is_burst(t) ? burst_seconds : LONG_SECONDS) / time->clock_seconds, MOST_GROWTH);
+        MIN((is_burst(t) ? burst_seconds : LONG_SECONDS) / gpu_seconds(time), MOST_GROWTH);
     uint32_t most = MIN(MAX_ROUNDS, chains_most_rounds(&t->step->gpus->device));
     uint64_t growth = MIN(power_of_two_below((uint64_t)room), most / t->rounds);
     t->rounds *= (uint32_t)MAX(growth, 1);

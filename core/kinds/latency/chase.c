@@ -99,7 +99,8 @@ static double seconds_by(const struct gpu_time *time, bool use_clock) {
 /* Grows the launch until it can be timed, and until it covers `least_hops` or is as long as a
  * launch may be. The clock caps it, in case the events understate. */
 static bool calibrate(struct chase *c, const struct samples *lead, uint64_t least_hops) {
-    double wanted = c->gpu->device.type == DEVICE_CPU ? CPU_SAMPLE_SECONDS : GPU_SAMPLE_SECONDS;
+    bool is_cpu = c->gpu->device.type == DEVICE_CPU;
+    double wanted = is_cpu ? CPU_SAMPLE_SECONDS : GPU_SAMPLE_SECONDS;
     wanted = MAX(wanted, 2 * (samples_seconds(lead).median - samples_seconds(lead).min));
     c->launch_hops = round_hops(MIN(least_hops, FIRST_LAUNCH_HOPS));
     for (int confirmations = 0; confirmations < 2 && c->launch_hops < most_hops(c);) {
@@ -111,7 +112,8 @@ static bool calibrate(struct chase *c, const struct samples *lead, uint64_t leas
         double growth =
             MAX(wanted / MAX(seconds, wanted / 16), (double)least_hops / (double)c->launch_hops);
         if (growth <= 1 || room < 2) {
-            confirmations++; /* one slow launch may be caused by the host */
+            /* One slow launch may be caused by the host, unless a GPU's events say so. */
+            confirmations += growth <= 1 && time.has_proven_events && !is_cpu ? 2 : 1;
             continue;
         }
         growth = MIN(MAX(growth * 1.1, 1.25), MIN(room, 16));

@@ -56,6 +56,7 @@ static cl_int after_command(const json_t *rule, cl_int status, cl_command_queue 
         flip_bit(rule, queue, target);
     double seconds = is_slowed ? rule_number(rule, "seconds", 0) : 0;
     double left = is_paced ? began_at + seconds - now() : seconds;
+    left += is_slowed ? rule_number(rule, "late", 0) : 0;
     if (left > 0)
         usleep((useconds_t)(left * 1e6));
     if (!event)

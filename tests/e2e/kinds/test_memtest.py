@@ -223,3 +223,16 @@ def test_a_pause_can_be_cancelled(node):
 def test_impossible_requests_are_refused(node, params, field):
     reply = node.post("/v1/jobs", {"kind": "memtest", "params": params})
     assert (reply.status, reply.json["error"]["field"]) == (400, f"params.{field}")
+
+
+def test_host_that_is_late_after_every_launch_does_not_slow_the_memory(node):
+    """Earlier launches of the step have shown that the events are right; those of another step
+    do not count."""
+    late = {"action": "slow", "seconds": 0.01, "late": 0.1}
+    for fill, timer in (({"action": "pace", "seconds": 0.3}, "events"), (late, "clock")):
+        kernels = [FILL, REWRITE]
+        others = {"call": "clEnqueueNDRangeKernel", **late}
+        node.inject(*({"kernel": kernel, **fill} for kernel in kernels), others)
+        job = node.run("memtest", 0, **SMALL, patterns="address")
+        (rate,) = select(job, "memtest_bandwidth", sweep="check")
+        assert (rate["timer"], 256 * KIB / rate["value"] < 0.1) == (timer, timer == "events")
