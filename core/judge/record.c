@@ -45,6 +45,7 @@ struct record record_from_json(const json_t *json) {
         .pass_ms = json_integer_value(json_object_get(json, "pass_ms")),
         .errors = streak_from_json(json_object_get(json, "errors")),
         .doubts = streak_from_json(json_object_get(json, "doubts")),
+        .errors_by_test = json_deep_copy(json_object_get(json, "errors_by_test")),
         .ecc_mark = json_get_number(marks, "ecc_uncorrected"),
         .lifetime_ecc_mark = json_get_number(marks, "lifetime_ecc_uncorrected"),
         .most_links = json_get_number(marks, "nvlinks_active"),
@@ -67,22 +68,23 @@ json_t *record_to_json(const struct record *record) {
     ARRAY_EACH (peer, &record->reachable_peers)
         json_object_set_new(peers, peer->id, json_true());
     bool is_in_doubt = record->errors.checks + record->doubts.checks > 0;
-    return json_pack("{so sI sI sI s{so so so so sb} so so* so* ss* sO*}", "faults",
-                     findings_to_json(&record->faults), "attempt_ms",
-                     (json_int_t)record->attempt_ms, "checked_ms", (json_int_t)record->checked_ms,
-                     "pass_ms", (json_int_t)record->pass_ms, "marks", "ecc_uncorrected",
-                     json_number(record->ecc_mark), "lifetime_ecc_uncorrected",
-                     json_number(record->lifetime_ecc_mark), "nvlinks_active",
-                     json_number(record->most_links), "pcie_width", json_number(record->most_lanes),
-                     "fabric_state", record->has_fabric_state, "peers", peers, "errors",
-                     streak_to_json(record->errors), "doubts", streak_to_json(record->doubts),
-                     "last_doubt", is_in_doubt ? finding_code_name(record->last_doubt) : NULL,
-                     "history", record->history.json);
+    return json_pack(
+        "{so sI sI sI s{so so so so sb} so so* so* ss* sO* so*}", "faults",
+        findings_to_json(&record->faults), "attempt_ms", (json_int_t)record->attempt_ms,
+        "checked_ms", (json_int_t)record->checked_ms, "pass_ms", (json_int_t)record->pass_ms,
+        "marks", "ecc_uncorrected", json_number(record->ecc_mark), "lifetime_ecc_uncorrected",
+        json_number(record->lifetime_ecc_mark), "nvlinks_active", json_number(record->most_links),
+        "pcie_width", json_number(record->most_lanes), "fabric_state", record->has_fabric_state,
+        "peers", peers, "errors", streak_to_json(record->errors), "doubts",
+        streak_to_json(record->doubts), "last_doubt",
+        is_in_doubt ? finding_code_name(record->last_doubt) : NULL, "history", record->history.json,
+        "errors_by_test", json_deep_copy(record->errors_by_test));
 }
 
 void record_clear(struct record *record) {
     findings_clear(&record->faults);
     free(record->reachable_peers.items);
+    json_decref(record->errors_by_test);
     fault_history_clear(&record->history);
 }
 
@@ -195,6 +197,7 @@ void record_pass_test(struct record *record, const struct pass *pass) {
     struct test_name name = test_name_of(m ? m : &(struct measurement){pass->kind});
     const struct finding passed = {
         .device = m ? m->device : NULL, .peer = m ? m->peer : NULL, .test = name.text};
+    json_object_del(record->errors_by_test, name.text);
     for (size_t i = record->faults.count; i-- > 0;) {
         const struct finding *fault = &record->faults.items[i];
         /* A card that was slow with all of its peers has one fault for them all. */
@@ -232,7 +235,18 @@ bool record_is_error(enum finding_code code) {
     return code == FINDING_DRIVER_ERROR || code == FINDING_RUNNER_LOST;
 }
 
-bool record_note_doubt(struct record *record, enum finding_code code, int64_t now_ms) {
+static struct streak extend_errors_of(struct record *record, const char *test, int64_t now_ms) {
+    if (!record->errors_by_test)
+        record->errors_by_test = json_object();
+    struct streak streak = streak_from_json(json_object_get(record->errors_by_test, test));
+    extend(&streak, now_ms);
+    json_object_set_new(record->errors_by_test, test, streak_to_json(streak));
+    return streak;
+}
+
+struct streak record_note_doubt(struct record *record, const struct finding *doubt,
+                                int64_t now_ms) {
+    enum finding_code code = doubt->code;
     if (record_is_error(code))
         extend(&record->errors, now_ms);
     else if (code == FINDING_OUT_OF_MEMORY || code == FINDING_NOT_MEASURED ||
@@ -240,9 +254,14 @@ bool record_note_doubt(struct record *record, enum finding_code code, int64_t no
              code == FINDING_DEADLINE_EXCEEDED)
         extend(&record->doubts, now_ms);
     else
-        return false;
+        return (struct streak){0};
     record->last_doubt = code;
-    return record_is_error(code) && has_persisted(record->errors);
+    if (!record_is_error(code))
+        return (struct streak){0};
+    struct streak of_level = extend_errors_of(record, doubt->test, now_ms);
+    if (has_persisted(record->errors))
+        return record->errors;
+    return has_persisted(of_level) ? of_level : (struct streak){0};
 }
 
 /* Returns by how much `count` is above the mark, and moves the mark there. A count that has no
@@ -364,8 +383,10 @@ void record_acknowledge(struct record *record, enum finding_code code, const cha
         record->most_links = NAN;
     if (is_all || code == FINDING_FABRIC_FAULT)
         record->has_fabric_state = false;
-    if (is_all || code == FINDING_REPEATED_ERRORS)
+    if (is_all || code == FINDING_REPEATED_ERRORS) {
         record->errors = record->doubts = (struct streak){0};
+        json_object_clear(record->errors_by_test);
+    }
 }
 
 enum verdict record_verdict(const struct record *record, int64_t now_ms, double max_age_seconds) {

@@ -24,6 +24,7 @@ struct record {
     struct streak errors;         /* the driver gave an error, or the runner was lost */
     struct streak doubts;         /* the device was free, and yet part of it could not be checked */
     enum finding_code last_doubt; /* what the last check of those two streaks met */
+    json_t *errors_by_test;       /* a streak for each level of check, which no shorter one ends */
 
     /* The counts of uncorrected errors that have been reported already; NAN before the first. */
     double ecc_mark, lifetime_ecc_mark;
@@ -59,9 +60,9 @@ void record_pass_test(struct record *record, const struct pass *pass);
 void record_note_check(struct record *record, bool is_whole, int64_t now_ms);
 
 /* A check that was not whole has met this inconclusive finding. An error makes health unknown at
- * once, and the function returns true once errors have persisted. Any other doubt about the device
- * makes health unknown once it has persisted, since an unseen tenant could explain it. */
-bool record_note_doubt(struct record *record, enum finding_code code, int64_t now_ms);
+ * once. Any other doubt about the device makes health unknown once it has persisted, since an
+ * unseen tenant could explain it. Returns the errors that have persisted, or an empty streak. */
+struct streak record_note_doubt(struct record *record, const struct finding *doubt, int64_t now_ms);
 
 /* Whether the code tells of a driver's error or a lost runner. */
 bool record_is_error(enum finding_code code);

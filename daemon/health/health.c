@@ -211,16 +211,15 @@ void health_latch(struct health *health, const char *device, const struct findin
 }
 
 static void note_doubt(struct health *health, const char *device, const struct finding *doubt) {
-    struct record *record = edit(health, device);
-    if (!record_note_doubt(record, doubt->code, clock_wall_ms()))
+    struct streak errors = record_note_doubt(edit(health, device), doubt, clock_wall_ms());
+    if (errors.checks == 0)
         return;
     AUTO_FINDINGS struct findings faults = {0};
     struct finding fault = *doubt;
     fault.code = FINDING_REPEATED_ERRORS;
     fault.severity = VERDICT_NONE;
     findings_add(&faults, fault, "%lld checks since %s have ended in an error; the last: %s",
-                 (long long)record->errors.checks, timestamp_format(record->errors.first_ms).text,
-                 doubt->message);
+                 (long long)errors.checks, timestamp_format(errors.first_ms).text, doubt->message);
     add_faults(health, device, &faults);
 }
 

@@ -89,12 +89,32 @@ TEST(health_is_unknown_without_a_whole_and_recent_check) {
     assert_int_equal(record_verdict(record, 100000, 60), VERDICT_WARN);
 }
 
-static bool doubt(struct record *record, enum finding_code code, int64_t now_ms) {
+static bool doubt_in(const char *test, struct record *record, enum finding_code code,
+                     int64_t now_ms) {
     AUTO_JSON json_t *stored = record_to_json(record);
     record_clear(record);
     *record = record_from_json(stored);
     record_note_check(record, false, now_ms);
-    return record_note_doubt(record, code, now_ms);
+    return record_note_doubt(record, &(struct finding){code, .test = test}, now_ms).checks > 0;
+}
+
+static bool doubt(struct record *record, enum finding_code code, int64_t now_ms) {
+    return doubt_in("check level=quick", record, code, now_ms);
+}
+
+static void pass_check(struct record *record, const char *level, int64_t now_ms) {
+    const struct measurement test = {"check", .labels = {{"level", level}}};
+    record_pass_test(record, &(struct pass){"check", &test});
+    record_note_check(record, true, now_ms);
+}
+
+TEST(errors_that_only_a_longer_check_meets_persist_through_shorter_ones) {
+    NEW_RECORD(record);
+    for (int64_t hour = 1; hour <= 6; hour++) {
+        int64_t ms = hour * 3600000;
+        assert_int_equal(doubt_in("check level=full", record, FINDING_DRIVER_ERROR, ms), hour >= 5);
+        pass_check(record, hour == 2 ? "full" : "quick", ms + 1000);
+    }
 }
 
 TEST(errors_make_health_unknown_and_persist_after_three_checks_and_a_minute) {
@@ -106,7 +126,7 @@ TEST(errors_make_health_unknown_and_persist_after_three_checks_and_a_minute) {
     assert_false(doubt(record, FINDING_DEVICE_BUSY, 99000));
     assert_true(doubt(record, FINDING_RUNNER_LOST, 99001));
 
-    record_note_check(record, true, 100000);
+    pass_check(record, "quick", 100000);
     assert_int_equal(record_verdict(record, 100000, INFINITY), VERDICT_PASS);
     for (int64_t ms = 200000; ms < 260000; ms += 10000)
         assert_false(doubt(record, FINDING_DRIVER_ERROR, ms));
@@ -464,6 +484,7 @@ int main(void) {
         cmocka_unit_test(one_copy_above_what_a_lesser_link_carries_proves_a_link),
         cmocka_unit_test(a_hidden_slot_has_the_lanes_that_were_stated_seen_or_measured),
         cmocka_unit_test(health_is_unknown_without_a_whole_and_recent_check),
+        cmocka_unit_test(errors_that_only_a_longer_check_meets_persist_through_shorter_ones),
         cmocka_unit_test(errors_make_health_unknown_and_persist_after_three_checks_and_a_minute),
         cmocka_unit_test(
             inconclusive_checks_are_counted_unless_the_device_was_taken_or_the_check_stopped),
