@@ -1,4 +1,5 @@
 #include "core/child/first_launch.h"
+#include "core/child/prepare.h"
 #include "core/child/roles.h"
 #include "core/gpu/discovery/listing.h"
 #include "core/kinds/kinds.h"
@@ -9,8 +10,10 @@
 #include "core/sensors/source.h"
 #include "core/topology/numa.h"
 
-#include <poll.h>
 #include <pthread.h>
+#include <sys/resource.h>
+
+#define PRIORITY_GAIN 10
 
 struct runner {
     struct child *child;
@@ -72,6 +75,14 @@ static bool await_probe_step(struct runner *runner) {
     return true;
 }
 
+/* A driver spins while it waits for a GPU. If that thread has to share a core, the GPU idles for
+ * half of the time. Without the right to a higher priority, jobs on a busy host only take longer.
+ */
+static void raise_priority(const struct listed_device *listed) {
+    if (!text_equal(json_get_text(listed->description, "type"), "cpu"))
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - PRIORITY_GAIN);
+}
+
 static bool open_device(struct runner *runner, const struct listing *listing, const json_t *device,
                         unsigned position) {
     struct child *child = runner->child;
@@ -84,6 +95,8 @@ static bool open_device(struct runner *runner, const struct listing *listing, co
     if (!listed)
         return error_set(&child->error, ERROR_DEVICE_MISSING,
                          "its driver no longer lists the device");
+    if (position == 0)
+        raise_priority(listed);
     if (runner->is_probe && !await_probe_step(runner))
         return false;
     if (json_is_false(
@@ -106,6 +119,9 @@ static bool open_devices(struct runner *runner, const json_t *request) {
         runner->placement = numa_bind(&place);
     }
     hide_other_devices(devices);
+    /* NVIDIA's context opens sooner with fewer channels. */
+    if (runner->is_probe)
+        setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
 
     AUTO_JSON json_t *drivers = list_drivers(devices);
     struct listing listing;
@@ -169,31 +185,16 @@ static bool run_step(struct runner *runner, const struct message *message) {
     return child->error.code == ERROR_NONE && send_done(child, message->payload, reached_end);
 }
 
-static bool has_message(void) {
-    return poll(&(struct pollfd){WIRE_SOCKET_FD, POLLIN, 0}, 1, 0) > 0;
-}
-
-/* Builds programs while there is nothing else to do. Errors are ignored here; the step that needs
- * the program reports them. CPU devices are left out, because the compiler would take cores from
- * another device's measurements. */
-static size_t prepare_kinds(struct runner *runner, size_t next) {
-    bool is_worth_it = runner->gpu_count == 1 && runner->gpus->device.type != DEVICE_CPU;
-    for (; is_worth_it && kinds[next] && !has_message(); next++) {
-        runner->gpus->error = (struct error){0};
-        gpu_stage(runner->gpus, "the building of the %s kernels", kinds[next]->name);
-        if (kinds[next]->prepare)
-            kinds[next]->prepare(runner->gpus);
-    }
-    return next;
-}
-
 static bool serve(struct runner *runner, bool prepares) {
+    struct preparation preparation = preparation_of(runner->gpus, prepares ? runner->gpu_count : 0);
     struct message message;
     bool succeeded = child_send(runner->child, MESSAGE_READY, json_null());
-    for (size_t prepared = 0; succeeded;) {
-        prepared = prepares ? prepare_kinds(runner, prepared) : 0;
+    while (succeeded) {
+        prepare_while_idle(&preparation);
         if (!child_receive(runner->child, &message))
             break;
+        if (json_is_true(json_object_get(message.payload, "begins_check")))
+            prepare_check(&preparation);
         succeeded = run_step(runner, &message);
         json_decref(message.payload);
     }

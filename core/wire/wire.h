@@ -15,7 +15,7 @@ enum message_type {
     /* To a child. */
     MESSAGE_DISCOVER, /* {driver, hides_slices, system_root} */
     MESSAGE_OPEN,     /* {devices: [what identifies each, and its driver], system_root} */
-    MESSAGE_STEP,     /* {kind, params} */
+    MESSAGE_STEP,     /* {kind, params, begins_check} */
     MESSAGE_SENSE,    /* {what identifies a device, shut_out_others, fast, system_root} */
     MESSAGE_SAMPLE,   /* {fast}: take a full sample now, and go on at this pace */
     /* From a child. */

@@ -125,11 +125,12 @@ void process_end(struct process *process) {
     free(process);
 }
 
-void process_begin_step(struct process *process, const char *kind, json_t *params) {
+void process_begin_step(struct process *process, const char *kind, json_t *params,
+                        bool begins_check) {
     process->ticket = (uint32_t)random_fresh();
     ask(process, MESSAGE_STEP,
-        json_pack("{ss sO sI}", "kind", kind, "params", params, "ticket",
-                  (json_int_t)process->ticket));
+        json_pack("{ss sO sb sI}", "kind", kind, "params", params, "begins_check", begins_check,
+                  "ticket", (json_int_t)process->ticket));
 }
 
 void process_ask_to_stop(struct process *process) {

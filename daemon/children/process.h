@@ -38,7 +38,8 @@ struct process *process_start(struct spawner *spawner, enum message_type type, j
 void process_end(struct process *process);
 
 /* May be called before the runner is ready. A failure shows at the next process_poll. */
-void process_begin_step(struct process *process, const char *kind, json_t *params);
+void process_begin_step(struct process *process, const char *kind, json_t *params,
+                        bool begins_check);
 void process_ask_to_stop(struct process *process);
 
 /* Shares sensor readings with the running kind. `position` is among the runner's devices. */

@@ -19,7 +19,7 @@ void start_probe_proceed(struct start_probe *probe, struct tenancy *tenancy) {
     if (!probe->is_waiting)
         return;
     AUTO_JSON json_t *params = json_pack("{sb}", "opens_context", probe->opens_context);
-    process_begin_step(probe->child, "probe", params);
+    process_begin_step(probe->child, "probe", params, false);
     probe->is_waiting = false;
     tenancy->has_probe = probe->opens_context;
 }

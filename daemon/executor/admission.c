@@ -80,9 +80,8 @@ bool admission_clears(struct execution *run, struct job_step *step) {
     for (size_t i = 0; i < run->job->device_count; i++) {
         if (!(job_step_present(step) & DEVICE_BIT(i)))
             continue;
-        if (step->lets_probe_open || step->awaits_probe_end)
-            registry_advance_probe(run->services->registry, run->job->devices[i].slot,
-                                   step->awaits_probe_end);
+        if (step->awaits_probe_end)
+            registry_advance_probe(run->services->registry, run->job->devices[i].slot, true);
         bool is_probing = awaits_probe(run, step, i);
         enum borrow_status status = ask_for_device(run, i);
         is_clear = is_clear && status != BORROW_LATER && !(is_probing && status == BORROW_DONE);

@@ -63,7 +63,8 @@ static void start_step(struct execution *run, struct job_step *step) {
         end_step(run, step);
     } else if (active->runner) {
         sensor_watch_step(&run->sensors, step, active->runner);
-        process_begin_step(active->runner, step->kind->name, step->params);
+        process_begin_step(active->runner, step->kind->name, step->params,
+                           job_is_check(job) && !(run->touched & job_step_present(step)));
         step->state = JOB_RUNNING;
         step->attempts++;
         run->touched |= job_step_present(step);
@@ -149,6 +150,9 @@ static bool poll_step(struct execution *run, struct running_step *active) {
     struct error loss = {0};
     sensor_watch_share(&run->sensors, step, active->runner);
     read_runner(run, active, &loss);
+    /* By then the step has its memory. An allocation would wait for the probe's context. */
+    if (step->lets_probe_open && step->progress > 0)
+        registry_advance_probe(run->services->registry, active->slots[0], false);
     if (step->state == JOB_RUNNING && loss.code == ERROR_NONE) {
         if (!must_stop(run->job, step) ||
             (active->asked_at > 0 && clock_now() - active->asked_at < STOP_GRACE_SECONDS))

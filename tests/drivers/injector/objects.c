@@ -3,6 +3,8 @@
 #include "tests/drivers/injector/injector.h"
 
 #include <stdatomic.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 static atomic_int alive[OBJECT_TYPE_COUNT];
 
@@ -36,6 +38,9 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
                                  const cl_device_id *devices,
                                  void (*notify)(const char *, const void *, size_t, void *),
                                  void *data, cl_int *status_out) {
+    /* A posed GPU computes on the cores, where its runner's priority would starve other tests. */
+    if (!getenv("INJECTOR_KEEPS_PRIORITY"))
+        setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, (id_t)getppid()));
     CREATE(CONTEXTS, clCreateContext, device_position(devices[0]), 0, properties, count, devices,
            notify, data);
 }

@@ -2,10 +2,11 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BRIEF, DAWDLE, ENDLESS, codes, eventually, message, is_gone
+from harness import BRIEF, DAWDLE, ENDLESS, TINY, codes, eventually, gpu, message, is_gone
 
 
 @pytest.mark.parametrize(
@@ -116,3 +117,25 @@ def test_children_hold_nothing_that_the_daemon_inherited(build, start, tmp_path)
     files = [os.path.realpath(f"{folder}/{fd}") for fd in os.listdir(folder)]
     assert str(tmp_path / "held") not in files
     assert sum("socket:" in file for file in files) == 1
+
+
+@pytest.mark.parametrize("identities, gain", [([gpu(0)], 10), ([], 0)], ids=["gpu", "cpu"])
+def test_only_a_gpu_s_runner_gets_a_higher_priority(start, identities, gain):
+    own = os.getpriority(os.PRIO_PROCESS, 0)
+    if int(subprocess.check_output(["nice", "-n", "-10", "nice"])) != own - 10:
+        pytest.skip("needs the right to raise a priority")
+    node = start(identities=identities, POCL_DEVICES="pthread", INJECTOR_KEEPS_PRIORITY=1)
+    (device,) = node.devices()
+    assert os.getpriority(os.PRIO_PROCESS, device["runner_pid"]) == own - gain
+
+
+@pytest.mark.long
+def test_check_builds_all_its_programs_before_it_measures(start, tmp_path):
+    trace = tmp_path / "trace"
+    watched = {"action": "slow", "trace": str(trace)}
+    rules = [{"call": "clBuildProgram", **watched}, {"kernel": "units_probe", **watched}]
+    node = start(identities=[gpu(0, **TINY)], rules=rules, ready=False, POCL_DEVICES="pthread")
+    assert node.check().status == 200
+    calls = [line.split()[0] for line in trace.read_text().splitlines()]
+    # Those of bandwidth, units, sdc, latency and memtest, and compute's three types.
+    assert calls.index("clEnqueueNDRangeKernel") >= 8
