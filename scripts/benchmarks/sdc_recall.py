@@ -5,7 +5,7 @@ import math
 from .bench import Bench
 from .planted import draw, planted_trial
 
-LEAST_DEFECTS = 1100
+DEFECTS_PER_ROUND = 1100
 TRIGGERS = ("bits", "bits", "bits", "band", "chance")
 TRIGGER_BITS = (0, 4, 8, 12, 16)
 
@@ -19,7 +19,7 @@ def run(bench: Bench) -> None:
             draw.draw_defect(
                 dice, dice.choice(operations), dice.choice(TRIGGERS), TRIGGER_BITS[turn % 5]
             )
-            for turn in range(5 * math.ceil(LEAST_DEFECTS / len(families) / 5))
+            for turn in range(5 * math.ceil(DEFECTS_PER_ROUND / len(families) / 5) * bench.rounds)
             for operations in families.values()
         ]
         jobs = math.ceil(len(defects) / trial.batch_size)

@@ -23,6 +23,7 @@ SUMS = {
     "peer_link_replays": ("nvlink -e", r"Replay Errors: *(\d+)"),
     "peer_link_recoveries": ("nvlink -e", r"Recovery Errors: *(\d+)"),
 }
+LABELS = {"part_number": "Board Part Number", "module_id": "Module I[Dd]"}
 NOT_SHOWN = "partitions, nvlinks_to_switch, fabric_health_mask, and the last links with errors"
 
 # nvidia-smi gives a link's rate before or after its line coding, by generation.
@@ -64,6 +65,11 @@ def compare_reports(bench: Bench, device: Json) -> None:
         compared += 1
         differing += ours is None or abs(ours - theirs) > tolerance
         print(f"  {name} is {ours}, and in nvidia-smi {theirs}")
+    for name, label in LABELS.items():
+        if found := re.search(LINES.format(label), reports["-q"], re.M):
+            compared += 1
+            differing += found[1] != ("N/A" if device[name] is None else str(device[name]))
+            print(f"  {name} is {device[name]}, and in nvidia-smi {found[1]}")
     bench.skip("other readings", f"nvidia-smi has no number for {NOT_SHOWN}")
     bench.show("readings compared with nvidia-smi's reports", compared, least=1)
     bench.show("those unlike nvidia-smi's", differing, most=0)
