@@ -35,9 +35,11 @@ static double dot(struct thread *thread, enum number_format format, uint32_t a, 
     return sum;
 }
 
-static uint32_t word_of_a(const struct thread *thread, struct place at, unsigned word) {
+/* A is a thread's first four words, in a ring that begins at `first`. */
+static uint32_t word_of_a(const struct thread *thread, struct place at, unsigned word,
+                          unsigned first) {
     return thread_word(thread, at.warp + at.row % 8 * LANES_PER_ROW + word % LANES_PER_ROW,
-                       at.row / 8 + 2 * (word / LANES_PER_ROW));
+                       (first + at.row / 8 + 2 * (word / LANES_PER_ROW)) % 4);
 }
 
 /* They are the family's last words, from `first`. */
@@ -50,7 +52,7 @@ double matrix_mma(struct thread *thread, unsigned k, enum number_format format, 
     struct place at = place_of(thread, k);
     double sum = addend(thread, k, format, 6);
     for (unsigned word = 0; word < LANES_PER_ROW * depth; word++)
-        sum += dot(thread, format, word_of_a(thread, at, word),
+        sum += dot(thread, format, word_of_a(thread, at, word, 0),
                    thread_word(thread, at.warp + at.column * LANES_PER_ROW + word % LANES_PER_ROW,
                                4 + word / LANES_PER_ROW));
     return sum;
@@ -83,7 +85,7 @@ double matrix_wgmma(struct thread *thread, unsigned k, enum number_format format
     struct place at = place_of(thread, k);
     double sum = addend(thread, k, format, 4);
     for (unsigned word = 0; word < 8; word++)
-        sum += dot(thread, format, word_of_a(thread, at, word),
+        sum += dot(thread, format, word_of_a(thread, at, word, 0),
                    matrix_tile_word(thread, at.column, thread->round % 4 * 8 + word, 8, 0));
     return sum;
 }
@@ -96,8 +98,9 @@ double matrix_wgmma_wide(struct thread *thread, unsigned k, enum number_format f
     for (unsigned word = 0; word < 8; word++) {
         uint32_t b =
             matrix_tile_word(thread, at.column, thread->round % 4 * 8 + word, 4, varied_bits);
-        sum += dot(thread, format, word_of_a(thread, at, word), b) +
-               dot(thread, format, matrix_tile_word(thread, row, word, 4, varied_bits), b);
+        for (unsigned first = 0; first < 3; first++)
+            sum += dot(thread, format, word_of_a(thread, at, word, first), b);
+        sum += dot(thread, format, matrix_tile_word(thread, row, word, 4, varied_bits), b);
     }
     return sum;
 }

@@ -96,9 +96,10 @@ static void draw_entry(struct masks *masks, const struct family *family, unsigne
         unsigned bits = format_layout(format).bits;
         struct number_masks packed = {0};
         for (unsigned shift = 0; shift < 32; shift += bits) {
-            struct number_masks one = number_masks(
-                dice, distribution, format,
-                distribution == CANCELLING ? cancelling[n % 3] : scale * roll_normal(dice));
+            double value = distribution == CANCELLING ? cancelling[n % 3]
+                           : distribution == RAW      ? 0
+                                                      : scale * roll_normal(dice);
+            struct number_masks one = number_masks(dice, distribution, format, value);
             packed.kept |= one.kept << shift;
             packed.set |= one.set << shift;
         }

@@ -12,11 +12,6 @@
 #define PTX_THREADS 512
 #define OPENCL_THREADS 256
 
-/* So many results are folded in several chains, since one would keep the unit waiting. The host has
- * no copy of that, so such a test needs a tolerance. */
-#define WIDE_RESULTS 64
-#define FOLD_CHAINS 8
-
 struct selection selection_of(unsigned family, const struct arch *arch, bool is_ptx) {
     unsigned ptx_threads = families[family].threads ? families[family].threads : PTX_THREADS;
     struct selection selection = {family, is_ptx, is_ptx ? ptx_threads : OPENCL_THREADS};
@@ -48,10 +43,17 @@ static unsigned result_words(const struct selection *selection) {
     return selection_offset(selection, NULL) - families[selection->family].words - 1;
 }
 
-static void write_fold(FILE *out, const char *into, unsigned into_number, const char *from,
-                       unsigned from_number) {
-    fprintf(out, "mad.lo.s32 t, %s%u, 0x2c9277b5, %s%u;\nshf.r.wrap.b32 %s%u, t, t, 19;\n", into,
-            into_number, from, from_number, into, into_number);
+/* Where the host computes no digest, every second word is only added, which the assembler joins
+ * with the rotation before it. That halves the cost of a matrix's results. */
+static void write_fold(FILE *out, const struct screen_test *test, unsigned digest, unsigned place,
+                       unsigned word) {
+    if (test->tolerance > 0 && word % 2 == 1)
+        fprintf(out, "add.s32 digest%u, digest%u, result%u;\n", digest, digest, place + word);
+    else
+        fprintf(out,
+                "mad.lo.s32 t, digest%u, 0x2c9277b5, result%u;\n"
+                "shf.r.wrap.b32 digest%u, t, t, 19;\n",
+                digest, place + word, digest);
 }
 
 static void write_ptx_test(FILE *out, const struct screen_test *test, unsigned digest,
@@ -59,23 +61,18 @@ static void write_ptx_test(FILE *out, const struct screen_test *test, unsigned d
     unsigned results = test_results(test), words = view_words(test->result);
     fprintf(out, "{\n.reg .b32 r;\n.reg .b64 R;\n.reg .b32 r<%u>;\n.reg .b64 R<%u>;\n%s;\n",
             results, results, test->ptx);
-    bool is_wide = results >= WIDE_RESULTS;
-    for (unsigned chain = 0; is_wide && chain < FOLD_CHAINS; chain++)
-        fprintf(out, ".reg .b32 chain%u;\nmov.b32 chain%u, key;\n", chain, chain);
     for (unsigned k = 0; k < results; k++) {
         char number[12] = "";
+        unsigned first = place + k * words;
         if (results > 1)
             text_format(number, sizeof number, "%u", k);
         if (words == 2)
-            fprintf(out, "mov.b64 {result%u, result%u}, R%s;\n", place, place + 1, number);
+            fprintf(out, "mov.b64 {result%u, result%u}, R%s;\n", first, first + 1, number);
         else
-            fprintf(out, "mov.b32 result%u, r%s;\n", place, number);
-        for (unsigned word = 0; word < words; word++, place++)
-            write_fold(out, is_wide ? "chain" : "digest", is_wide ? k % FOLD_CHAINS : digest,
-                       "result", place);
+            fprintf(out, "mov.b32 result%u, r%s;\n", first, number);
     }
-    for (unsigned chain = 0; is_wide && chain < FOLD_CHAINS; chain++)
-        write_fold(out, "digest", digest, "chain", chain);
+    for (unsigned word = 0; word < results * words; word++)
+        write_fold(out, test, digest, place, word);
     fputs("}\n", out);
 }
 
