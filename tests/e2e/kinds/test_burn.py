@@ -136,7 +136,8 @@ def test_gpu_gets_its_wrong_unit_named_and_its_sag_reported(start):
 
     node.inject(GENTLE)
     job_id = node.submit("burn", {**SMALL, "duration_seconds": 6})
-    eventually(lambda: node.job(job_id)["progress"] > 0.55)
+    # PoCL's cache does not keep the programs that it refuses.
+    eventually(lambda: node.job(job_id)["progress"] > 0.55, 240)
     node.inject({**GENTLE, "seconds": 0.25})
     job = node.finish(job_id)
     # PoCL refuses the screen's tests of AMD's own instructions.
