@@ -12,6 +12,7 @@
 
 #define LONGEST_PAUSE_SECONDS 0.05
 #define POLL_SECONDS 0.0002
+#define STAMP_ALLOWANCE_SECONDS 0.001
 
 struct gpu_resource {
     struct gpu_resource *older;
@@ -171,7 +172,12 @@ static bool read_stamp(cl_event event, cl_profiling_info which, cl_ulong *nanose
            CL_SUCCESS;
 }
 
-static double event_span_seconds(struct gpu *gpu) {
+struct event_span {
+    cl_ulong first, last;
+    double seconds; /* NAN if the stamps are broken */
+};
+
+static struct event_span event_span(struct gpu *gpu) {
     cl_ulong first = CL_ULONG_MAX, last = 0;
     bool is_valid = gpu_enter(gpu, "clGetEventProfilingInfo", CALL_SHORT);
     for (unsigned i = 0; is_valid && i < gpu->pending_count; i++) {
@@ -182,7 +188,8 @@ static double event_span_seconds(struct gpu *gpu) {
         last = MAX(last, end);
     }
     activity_leave(gpu->activity);
-    return is_valid && last > first ? (double)(last - first) / 1e9 : NAN;
+    return (struct event_span){first, last,
+                               is_valid && last > first ? (double)(last - first) / 1e9 : NAN};
 }
 
 /* Of the batch's first command; NAN if the stamps are missing or out of order. */
@@ -212,14 +219,25 @@ void gpu_command_seconds(struct gpu *gpu, double *seconds, unsigned count) {
     gpu_tick(gpu);
 }
 
+/* Between two batches at least as much time passes for the device as for the host, however late
+ * the host is. */
+static bool has_kept_up(struct event_proof proof, double clock, cl_ulong stamp) {
+    return (double)(int64_t)(stamp - proof.stamp) / 1e9 + STAMP_ALLOWANCE_SECONDS >=
+           (clock - proof.clock) * GPU_LEAST_SHARE_OF_CLOCK;
+}
+
 static void add_batch_time(struct gpu *gpu, double clock_seconds, struct gpu_time *total) {
-    double event_seconds = event_span_seconds(gpu), share = event_seconds / clock_seconds;
-    bool *are_proven = &gpu->events_proven[gpu->batch_copies];
-    *are_proven =
-        share <= GPU_MOST_SHARE_OF_CLOCK && (*are_proven || share >= GPU_LEAST_SHARE_OF_CLOCK);
+    struct event_span span = event_span(gpu);
+    struct event_proof *proof = &gpu->event_proofs[gpu->batch_copies];
+    double share = span.seconds / clock_seconds;
+    bool is_possible = share <= GPU_MOST_SHARE_OF_CLOCK;
+    if (is_possible && share >= GPU_LEAST_SHARE_OF_CLOCK)
+        *proof = (struct event_proof){gpu->batch_ended, span.last};
+    else if (!is_possible || !has_kept_up(*proof, gpu->batch_started, span.first))
+        *proof = (struct event_proof){0};
     total->clock_seconds += clock_seconds;
-    total->event_seconds += event_seconds;
-    total->has_proven_events = *are_proven;
+    total->event_seconds += span.seconds;
+    total->has_proven_events = proof->stamp > 0;
 }
 
 double gpu_seconds(const struct gpu_time *time) {
@@ -229,7 +247,7 @@ double gpu_seconds(const struct gpu_time *time) {
 
 void gpu_begin_step(struct gpu *gpu, const char *stage) {
     gpu->error = (struct error){0};
-    memset(gpu->events_proven, 0, sizeof gpu->events_proven);
+    memset(gpu->event_proofs, 0, sizeof gpu->event_proofs);
     activity_set_stage(gpu->activity, stage);
 }
 

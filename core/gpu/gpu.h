@@ -41,8 +41,12 @@ struct gpu {
     unsigned pending_count;
     double batch_started, batch_ended, working_since;
     enum call_pace batch_pace;
-    bool batch_copies;     /* else it has only kernels */
-    bool events_proven[2]; /* by batch_copies; see gpu_time */
+    bool batch_copies; /* else it has only kernels */
+    /* When the last batch ended on which events and clock agreed, by batch_copies; or zeros. */
+    struct event_proof {
+        double clock;
+        cl_ulong stamp;
+    } event_proofs[2];
     struct gpu_program *programs;
     struct gpu_resource *resources; /* newest first */
     uint64_t host_bytes_held, host_bytes_allowed;
@@ -87,8 +91,8 @@ bool gpu_end_command(struct gpu *gpu, cl_int status);
 struct gpu_time {
     double event_seconds; /* first start to last end on the device; NAN if its stamps are broken */
     double clock_seconds; /* first enqueue to the return of the wait, on the host */
-    /* The two agreed on a batch like the last one, since gpu_begin_step. If the clock says more
-     * now, the host was late. */
+    /* The two agreed on a batch like the last one, since gpu_begin_step, and the device's timer has
+     * kept up from there. If the clock says more now, the host was late. */
     bool has_proven_events;
 };
 

@@ -29,8 +29,10 @@ struct spread spread_of(double *values, size_t count) {
 struct samples samples_summarise(const struct gpu_time *times, unsigned count) {
     double events[MAX_SAMPLES], clock[MAX_SAMPLES];
     struct samples samples = {.count = count};
+    unsigned proven = 0;
     assert(count > 0 && count <= MAX_SAMPLES);
     for (unsigned i = 0; i < count; i++) {
+        proven += times[i].has_proven_events;
         clock[i] = times[i].clock_seconds;
         events[i] = isnan(times[i].event_seconds) ? 0 : times[i].event_seconds;
         if (events[i] <= 0 || events[i] > clock[i] * GPU_MOST_SHARE_OF_CLOCK + TIMER_GRAIN_SECONDS)
@@ -38,7 +40,7 @@ struct samples samples_summarise(const struct gpu_time *times, unsigned count) {
     }
     samples.events = spread_of(events, count);
     samples.clock = spread_of(clock, count);
-    if (!times[count - 1].has_proven_events &&
+    if (2 * proven <= count &&
         samples.events.median <
             samples.clock.min * GPU_LEAST_SHARE_OF_CLOCK - LAUNCH_ALLOWANCE_SECONDS)
         samples.use_clock = true;

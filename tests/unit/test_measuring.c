@@ -93,7 +93,8 @@ TEST(events_are_believed_unless_the_clock_contradicts_them) {
          {1e-5, 1e-5, 1e-5}},
         {"one missing", {{1, 1}, {NAN, 2}, {1, 1}, {1, 1}}, "clock", {1, 1, 2}},
         {"one too long", {{1, 1}, {1, 1}, {1, 1}, {2.2, 2}}, "clock", {1, 1, 2}},
-        {"always late", {{1, 2}, {1, 2}, {1, 2}, {1, 2, true}}, "events", {1, 1, 1}},
+        {"always late", {{1, 2}, {1, 2, true}, {1, 2, true}, {1, 2, true}}, "events", {1, 1, 1}},
+        {"proven at last", {{0.1, 1}, {0.1, 1}, {0.1, 1}, {1, 1, true}}, "clock", {1, 1, 1}},
         {"all too short", {{0.8, 1}, {0.8, 1}, {0.8, 1}, {0.8, 1}}, "clock", {1, 1, 1}},
     };
     for (EACH(row, rows)) {

@@ -121,6 +121,7 @@ def test_refused_memory_is_inconclusive(node):
     [
         {"action": "scale", "factor": 0},
         {"action": "scale", "factor": 1e-3},
+        {"action": "scale", "factor": 1e-3, "skip": 2},
         {"action": "scale", "factor": 1e3},
         {"action": "fail"},
     ],
