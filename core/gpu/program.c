@@ -3,6 +3,7 @@
 #include "core/model/allocate.h"
 #include "core/model/text.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <string.h>
@@ -138,6 +139,24 @@ static void *keep_building(void *argument) {
     return NULL;
 }
 
+/* The time that counts as a hang starts anew with every call that any builder makes. */
+static void join_builder(struct gpu *gpu, pthread_t thread, const struct builder *all,
+                         size_t count) {
+    for (uint_fast64_t seen = 0;;) {
+        struct timespec deadline;
+        clock_gettime(CLOCK_REALTIME, &deadline);
+        deadline.tv_sec++;
+        if (pthread_timedjoin_np(thread, NULL, &deadline) != ETIMEDOUT)
+            return;
+        uint_fast64_t changes = 0;
+        for (const struct builder *b = all; b < all + count; b++)
+            changes += atomic_load(&b->activity.version);
+        if (changes != seen)
+            activity_enter(gpu->activity, "clBuildProgram", CALL_SLOW);
+        seen = changes;
+    }
+}
+
 void gpu_build_in_parallel(struct gpu *gpu, size_t count,
                            void (*build_one)(struct gpu *, size_t, const void *),
                            const void *context) {
@@ -157,7 +176,7 @@ void gpu_build_in_parallel(struct gpu *gpu, size_t count,
     }
     const struct gpu_program *known = gpu->programs;
     for (struct builder *b = builders; b < builders + started; b++) {
-        pthread_join(b->thread, NULL);
+        join_builder(gpu, b->thread, builders, started);
         for (struct gpu_program *program; (program = b->gpu.programs) != known;) {
             b->gpu.programs = program->next;
             program->next = gpu->programs;

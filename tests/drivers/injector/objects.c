@@ -80,7 +80,10 @@ static cl_kernel create_kernel(cl_program program, const char *name, cl_int *sta
 static cl_int build_program(cl_program program, cl_uint count, const cl_device_id *devices,
                             const char *options, void (*notify)(cl_program, void *), void *data) {
     int position = count ? device_position(devices[0]) : program_position(program);
-    cl_int status = rule_status(plan_rule((struct call){"clBuildProgram", position}));
+    const json_t *rule = plan_rule((struct call){"clBuildProgram", position});
+    if (rule_is(rule, "slow"))
+        usleep((useconds_t)(rule_number(rule, "seconds", 0) * 1e6));
+    cl_int status = rule_status(rule);
     return status ? status : real->clBuildProgram(program, count, devices, options, notify, data);
 }
 

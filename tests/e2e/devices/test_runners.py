@@ -139,3 +139,20 @@ def test_check_builds_all_its_programs_before_it_measures(start, tmp_path):
     calls = [line.split()[0] for line in trace.read_text().splitlines()]
     # Those of bandwidth, units, sdc, latency and memtest, and compute's three types.
     assert calls.index("clEnqueueNDRangeKernel") >= 8
+
+
+@pytest.mark.long
+def test_many_slow_builds_are_no_hang(start):
+    """Together they take longer than the 12 s that one may."""
+    rules = [{"call": "clBuildProgram", "action": "slow", "seconds": 4}]
+    settings = {"identities": [gpu(0, **TINY)], "rules": rules, "POCL_DEVICES": "pthread"}
+    reply = start("--hang-seconds", 2, ready=False, **settings).check()
+    assert reply.status == 200, reply.json["summary"]
+
+
+@pytest.mark.long
+def test_one_build_that_hangs_among_many_is_a_hang(start):
+    rules = [{"call": "clBuildProgram", "action": "hang", "skip": 2, "times": 1}]
+    settings = {"identities": [gpu(0, **TINY)], "rules": rules, "POCL_DEVICES": "pthread"}
+    reply = start("--hang-seconds", 1, ready=False, **settings).check()
+    assert "clBuildProgram" in message(reply.json, "device_hung")
