@@ -44,7 +44,8 @@ static unsigned result_words(const struct selection *selection) {
 }
 
 /* Where the host computes no digest, every second word is only added, which the assembler joins
- * with the rotation before it. That halves the cost of a matrix's results. */
+ * with the rotation before it. That halves the cost of a matrix's results. The price: flips of
+ * the top bit in just that word and the next cancel, but those two share no row or column. */
 static void write_fold(FILE *out, const struct screen_test *test, unsigned digest, unsigned place,
                        unsigned word) {
     if (test->tolerance > 0 && word % 2 == 1)
