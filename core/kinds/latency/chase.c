@@ -166,8 +166,10 @@ bool chase_measure(struct step *step, struct gpu *gpu, struct pointer_chain *cha
         *result = subtract_lead(&c, lead, timed);
         if (!isnan(result->seconds.median) || attempt == MOST_ATTEMPTS)
             return true;
-        /* The host was busier during the leads than during the chase. */
-        c.launch_hops = MIN(c.launch_hops * 2, most_hops(&c));
+        /* The host was busier during the leads than during the chase, or a delay ended the
+         * calibration early. */
+        double room = GPU_LAUNCH_SECONDS / 2 * (double)c.launches / timed.clock.min;
+        c.launch_hops = MIN(c.launch_hops * (uint64_t)MAX(MIN(room, 16), 2), most_hops(&c));
         if (!samples_take(step, gpu, leads, &lead))
             return false;
     }
