@@ -11,10 +11,6 @@
 /* Longer than the gap between two steps of a job, which a build would hold up. */
 #define IDLE_MILLISECONDS 50
 
-struct preparation preparation_of(struct gpu *gpus, size_t count) {
-    return (struct preparation){count == 1 && gpus->device.type != DEVICE_CPU ? gpus : NULL};
-}
-
 static bool has_message(int milliseconds) {
     return poll(&(struct pollfd){WIRE_SOCKET_FD, POLLIN, 0}, 1, milliseconds) > 0;
 }

@@ -10,10 +10,6 @@ struct preparation {
     bool has_check;
 };
 
-/* CPU devices are left out, because the compiler would take cores from another device's
- * measurements. */
-struct preparation preparation_of(struct gpu *gpus, size_t count);
-
 /* Builds kind after kind, until the daemon sends a message. */
 void prepare_while_idle(struct preparation *preparation);
 

@@ -186,7 +186,10 @@ static bool run_step(struct runner *runner, const struct message *message) {
 }
 
 static bool serve(struct runner *runner, bool prepares) {
-    struct preparation preparation = preparation_of(runner->gpus, prepares ? runner->gpu_count : 0);
+    /* On a CPU the compiler would take cores from another device's measurements. */
+    bool builds_ahead =
+        prepares && runner->gpu_count == 1 && runner->gpus->device.type != DEVICE_CPU;
+    struct preparation preparation = {builds_ahead ? runner->gpus : NULL};
     struct message message;
     bool succeeded = child_send(runner->child, MESSAGE_READY, json_null());
     while (succeeded) {

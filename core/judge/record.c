@@ -247,17 +247,16 @@ static struct streak extend_errors_of(struct record *record, const char *test, i
 struct streak record_note_doubt(struct record *record, const struct finding *doubt,
                                 int64_t now_ms) {
     enum finding_code code = doubt->code;
-    if (record_is_error(code))
-        extend(&record->errors, now_ms);
-    else if (code == FINDING_OUT_OF_MEMORY || code == FINDING_NOT_MEASURED ||
-             code == FINDING_COVERAGE_SHORT || code == FINDING_UNIT_UNSEEN ||
-             code == FINDING_DEADLINE_EXCEEDED)
+    if (code == FINDING_OUT_OF_MEMORY || code == FINDING_NOT_MEASURED ||
+        code == FINDING_COVERAGE_SHORT || code == FINDING_UNIT_UNSEEN ||
+        code == FINDING_DEADLINE_EXCEEDED) {
+        record->last_doubt = code;
         extend(&record->doubts, now_ms);
-    else
-        return (struct streak){0};
-    record->last_doubt = code;
+    }
     if (!record_is_error(code))
         return (struct streak){0};
+    record->last_doubt = code;
+    extend(&record->errors, now_ms);
     struct streak of_level = extend_errors_of(record, doubt->test, now_ms);
     if (has_persisted(record->errors))
         return record->errors;
