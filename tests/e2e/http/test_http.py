@@ -95,17 +95,21 @@ def test_connections_and_waiters_are_bounded(start):
     def refusal(path):
         return eventually(lambda: node.get(path).json.get("error"))["code"]
 
+    def connect():
+        return socket.create_connection(("127.0.0.1", node.port))
+
+    def error_beside_two_more():
+        """One of them gets no place if the last request's connection still has its own."""
+        with connect(), connect():
+            return node.get("/healthz").json.get("error")
+
     with ExitStack() as stack:
-
-        def connect():
-            return stack.enter_context(socket.create_connection(("127.0.0.1", node.port)))
-
         for _ in range(2):
-            connect().sendall(f"GET /v1/jobs/{job_id}?wait=60 HTTP/1.0\r\n\r\n".encode())
+            waiter = stack.enter_context(connect())
+            waiter.sendall(f"GET /v1/jobs/{job_id}?wait=60 HTTP/1.0\r\n\r\n".encode())
         node.get("/healthz")
         assert refusal(f"/v1/jobs/{job_id}?wait=0.01") == "too_many_waiters"
-        connect(), connect()
-        assert refusal("/healthz") == "too_many_connections"
+        assert eventually(error_beside_two_more)["code"] == "too_many_connections"
     assert eventually(lambda: node.get(f"/v1/jobs/{job_id}?wait=0.01").status == 202)
 
 
